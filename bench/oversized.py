@@ -104,6 +104,11 @@ def copies(count: int, elements: int = 1) -> str:
     return element("x = y;" * count, arrays, graph=" -> ".join(["E"] * elements))
 
 
+def arithmetic(statements: int, elements: int) -> str:
+    body, numbers = "n = n + m * 3;" * statements, "state n: u32; state m: u32;"
+    return element(body, numbers, graph=" -> ".join(["E"] * elements))
+
+
 def counting(rounds: int) -> str:
     return f"for i in 0..{rounds} {{ n += 1; }}"
 
@@ -144,7 +149,10 @@ LIMITS = {
         10**6,
     ),
     "nested sums": Limit(
-        398, lambda n: f"{WIRE}const X = 1{' + 1' * n};", "nested more than 400 deep", 10**6
+        398, lambda n: f"{WIRE}const X = 1{' + 1' * n};", "nested more than 400 deep", 249_000
+    ),
+    "nested negations": Limit(
+        398, lambda n: f"{WIRE}const X = {'!' * n}true;", "nested more than 400 deep", 499_000
     ),
     "nested blocks": Limit(
         132,  # each is an `if`, its arm and its block
@@ -267,6 +275,9 @@ LIMITS = {
     ),
     "operations of a program": Limit(
         20, lambda n: copies(12, n), "over 2000000 operations", 10_000, slow=True
+    ),
+    "operations of a program, in arithmetic": Limit(
+        333, lambda n: arithmetic(1000, n), "over 2000000 operations", 10_000, slow=True
     ),
     "inputs and outputs of all elements": Limit(
         195,

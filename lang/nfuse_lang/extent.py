@@ -27,9 +27,13 @@ def check(source: Source) -> None:
     brackets: list[str] = []  # those that are open
     in_code = statements = 0  # `in_code` is the depth of a handler's or function's body
     first = ""  # of the declaration
+    negations = 0  # in a row
     for token in _tokens(source):
         text = token[0]
         first = first or text
+        negations = negations + 1 if text in "!~" else 0
+        if negations > MAX_NESTING:
+            raise too_deep(Span(source, *token.span()))
         if text in "([{":
             brackets.append(text)
             if len(brackets) > MAX_NESTING:

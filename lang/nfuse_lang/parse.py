@@ -89,13 +89,15 @@ class Parser:
 
     @cached_property
     def _lark(self) -> Lark:
-        return self._load("", propagate_positions=True)
+        from nfuse_lang.depth import ShallowTree
+
+        return self._load("", propagate_positions=True, tree_class=ShallowTree)
 
     @cached_property
     def _lark_for_tokens(self) -> Lark:
         return self._load("-tokens", keep_all_tokens=True)
 
-    def _load(self, suffix: str, **options: bool) -> Lark:
+    def _load(self, suffix: str, **options: object) -> Lark:
         from lark import Lark
 
         return Lark(
@@ -123,16 +125,23 @@ class Parser:
         return self._lark_for_tokens.parse(source.text, start="start")
 
     def _parse(self, source: Source, rule: str) -> object:
+        from nfuse_lang.depth import TooDeep
+
+        extent.check(source)
+        try:
+            return _convert(self._tree(source, rule), source, 0)
+        except TooDeep as chain:
+            raise extent.too_deep(Span(source, chain.start, chain.end)) from None
+
+    def _tree(self, source: Source, rule: str) -> Tree[Token]:
         from lark import UnexpectedInput
 
         from nfuse_lang import mistakes
 
-        extent.check(source)
         try:
-            tree = self._lark.parse(source.text, start=rule)
+            return self._lark.parse(source.text, start=rule)
         except UnexpectedInput as error:
             raise mistakes.explain(error, source, self._lark, rule) from None
-        return _convert(tree, source, 0)
 
 
 def _convert(tree: Tree[Token], source: Source, depth: int) -> Any:

@@ -11,8 +11,8 @@ from support.frames import ether_frame
 from support.nf import translated
 from support.tools import nfuse, run
 
-# It takes many seconds to reach, so it has a test of its own.
-QUICK = [name for name in LIMITS if name != "operations of a program"]
+# That limit takes many seconds to reach, so it has a test of its own.
+QUICK = [name for name in LIMITS if not name.startswith("operations of a program")]
 
 
 @pytest.fixture
@@ -40,6 +40,17 @@ def test_the_operations_of_all_handlers_add_up(outcome, monkeypatch):
     monkeypatch.setattr(termination, "MAX_OPERATIONS_IN_ALL", 100_000)
     status, message = outcome(LIMITS["operations of a program"], 2)
     assert status == 1 and "the program has over 100000 operations" in message
+
+
+@pytest.mark.parametrize(
+    "chain",
+    ["1" + " + 1 - 1" * 500, "y" + ".y" * 1000, "y" + "()[0]" * 500, "!~" * 500 + "1"],
+    ids=["operators", "fields", "calls", "negations"],
+)
+def test_a_chain_that_is_too_long_is_refused_before_its_end_is_parsed(refuse, chain):
+    (fault,) = refuse(f"{WIRE}const X = {chain} this is no program")
+    assert "nested more than 400 deep" in fault.message
+    assert fault.line == 3
 
 
 @pytest.mark.parametrize("other", ["// {}\n", "/* {} */", 'const T = "{}";'])
