@@ -96,6 +96,9 @@ class _Maker:
                 data = data[:14] + self.payload()
             case 7:
                 data += self.junk(random.choice((1, 6, 6, 1514 - len(data))))
+            case 8:  # as long as tags let it be
+                tags = random.choice((b"\x81\0\0\5", b"\x88\xa8\0\6\x81\0\0\5"))
+                data = (data[:12] + tags + data[12:]).ljust(1514 + len(tags), b"\0")
         return bytes(data)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nfuse.front import expressions, fields, places
+from nfuse.front import expressions, fields, mtu, places
 from nfuse.front.context import Context
 from nfuse.front.facts import View
 from nfuse.front.flow import Flow
@@ -122,6 +122,7 @@ def _mend(cx: Context, header_at: Expr, checksum: Checksum, outer: list[View], g
     stored = fold.load(base, at, 2)
     old = cx.keep(stored, "old_checksum") if outer else stored
     cx.code.emit(Mend((base, at, gain), _form(checksum)))
+    mtu.note_write(cx.code, at, 2)
     if outer:
         _mend_each(cx, outer, changed(cx, at, old, stored))
 
@@ -151,6 +152,7 @@ def fill(cx: Context, view: View, span: Span) -> None:
     if checksum.optional:
         new = cx.keep(fold.select(fold.equal(new, 0), Const(0xFFFF, 16), new), "checksum")
     cx.code.emit(Store((base, at, new), 2))
+    mtu.note_write(cx.code, at, 2)
     mend_around(cx, view, changed(cx, at, old, new), own=False)
 
 

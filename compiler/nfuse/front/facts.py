@@ -60,7 +60,7 @@ class Facts:
     annotations: Mapping[str, Data] = field(default_factory=dict)
     shape: object = None  # changes whenever the frame's start or length may have
     shortened: bool = False
-    grown: bool = False
+    may_be_too_long: bool = False  # see front/mtu.py
     sharded: bool = False  # by this handler
     fork: Fork | None = None
     waiting: frozenset[int] = frozenset()  # handlers that other branches may still have to run
@@ -97,7 +97,7 @@ def meet(paths: Sequence[Facts], pick: Pick) -> Facts:
         annotations=_meet_values([facts.annotations for facts in paths], pick),
         shape=_common([facts.shape for facts in paths]),
         shortened=any(facts.shortened for facts in paths),
-        grown=any(facts.grown for facts in paths),
+        may_be_too_long=any(facts.may_be_too_long for facts in paths),
         sharded=all(facts.sharded for facts in paths),
         fork=next((facts.fork for facts in paths if facts.fork), None),
         waiting=frozenset().union(*(facts.waiting for facts in paths)),

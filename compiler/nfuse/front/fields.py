@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from nfuse.check import branches, headers
-from nfuse.front import checksums
+from nfuse.front import checksums, mtu
 from nfuse.front.context import Context, Frame
 from nfuse.front.facts import View
 from nfuse.front.headers import Cell
@@ -49,6 +49,7 @@ def write(cx: Context, place: FieldOf, value: Data, span: Span) -> None:
             values = (Data(cell.type, (_decode(raw, cell),)) for raw in (old, new))
             checksums.mend_pseudo(cx, view, place.field.pseudo, *values)
         cx.code.emit(Store((cx.code.facts.base, change.at, new), cell.size))
+        mtu.note_write(cx.code, change.at, cell.size)
         checksums.mend_around(cx, view, change, own=not is_checksum)
     if not view.changed:
         stack = (

@@ -39,6 +39,7 @@ class Builder:
         self.span: Span | None = None  # given to new statements
         self.trips = 1
         self.work = 0  # statements that run, at worst
+        self.loop_may_untag = False  # see front/mtu.py
         self._drafts: list[Draft] = []
         self._labels = 0
         self._mutable: set[Var] = set()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from nfuse.check import branches
-from nfuse.front import checksums, fields, views
+from nfuse.front import checksums, fields, mtu, views
 from nfuse.front.context import Context
 from nfuse.front.facts import View
 from nfuse.front.flow import Builder, Flow
@@ -89,7 +89,7 @@ def _append(cx: Context, end: Expr, count: Expr, span: Span) -> list[Flow]:
     failures = cx.code.fail_if(fold.less(room, count), "no_room")
     zero(cx.code, end, count)
     length = cx.code.length(fold.add(fold.sub(end, facts.start), count), "length")
-    cx.code.facts = replace(facts, length=length, shape=object(), grown=True)
+    cx.code.facts = replace(facts, length=length, shape=object(), may_be_too_long=True)
     return failures
 
 
@@ -111,10 +111,13 @@ def pop_to(cx: Context, view: View) -> None:
 
 
 def _start_at(cx: Context, start: Expr, length: Expr, stack: tuple[View, ...]) -> None:
+    is_moved = start != cx.code.facts.start
     start, length = cx.keep(start, "start"), cx.code.length(length, "length")
     cx.code.facts = replace(
         cx.code.facts, start=start, length=length, views=stack, shape=object(), shortened=True
     )
+    if is_moved:
+        mtu.note_new_start(cx.code)
 
 
 def push(cx: Context, header: Header, given: dict[str, Data], span: Span) -> Fallible:
@@ -127,7 +130,12 @@ def push(cx: Context, header: Header, given: dict[str, Data], span: Span) -> Fal
     length = code.length(fold.add(facts.length, header.size), "length")
     view = View(header, start, wide(header.size), length, header.size, {})
     code.facts = replace(
-        facts, start=start, length=length, views=(view, *facts.views), shape=object(), grown=True
+        facts,
+        start=start,
+        length=length,
+        views=(view, *facts.views),
+        shape=object(),
+        may_be_too_long=True,
     )
     zero(code, start, view.size)
     for name, value in given.items():

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from nfuse.front import reshape, traffic
+from nfuse.front import mtu, reshape, traffic
 from nfuse.front.facts import Facts
 from nfuse.front.flow import Builder, Draft, Flow
 from nfuse.front.graph import Edge, Graph, Handler, Port
@@ -144,7 +144,7 @@ class Router:
         refused: list[Flow] = []
         if facts.shortened:
             refused += code.fail_if(fold.less(facts.length, MIN_FRAME), "too_short")
-        if facts.grown and code.here is not None:
+        if code.here is not None and mtu.needs_test(code):
             too_long = Var("too_long", 1)
             code.emit(TooLong((facts.base, facts.start, facts.length), port, lane, result=too_long))
             refused += code.fail_if(too_long, "too_long")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from nfuse.check import branches, headers
-from nfuse.front import arguments, assertions, checksums, convert, expressions, places
+from nfuse.front import arguments, assertions, checksums, convert, expressions, mtu, places
 from nfuse.front.context import Context
 from nfuse.front.values import NOTHING, Data, Fallible, Slice, TypeName, Value
 from nfuse.ir import fold, types
@@ -108,6 +108,7 @@ def _write(
         new = part if leaf.kind == "address" else fold.to_wire(part, size)
         change = checksums.changed(cx, at, fold.load(base, at, size), new)
         cx.code.emit(Store((base, at, new), size))
+        mtu.note_write(cx.code, at, size)
         _mend(cx, slice, change, span)
 
 
@@ -124,6 +125,7 @@ def _copy(cx: Context, slice: Slice, at: Expr, source: Slice, span: Span) -> Fal
     total = Sum((base, start, source.length), 16)
     old = cx.keep(total, "old_sum")
     code.emit(Call((base, start, source.offset, source.length), "nf_move"))
+    mtu.note_write(code, start, ceiling(source.length))
     code.work += code.trips * min(ceiling(source.length), MAX_LENGTH) // 4
     _mend(cx, slice, checksums.changed(cx, start, old, total), span)
     return Fallible(NOTHING, failures)

@@ -17,6 +17,7 @@ from nfuse_lang.source import Span
 
 HEADROOM = 128  # NF_HEADROOM
 MIN_FRAME, MIN_SENT, MAX_LENGTH = 14, 17, 0xFFFF
+TAG_BYTES, TAG_TYPES_AT = 4, (12, 16)  # of the VLAN tags that nf_mtu_needed leaves out
 
 # What a routine is given.
 PACKET = Var("packet", 64, points_to=BYTES)
