@@ -60,7 +60,8 @@ def check_size(source: Source) -> None:
 
 
 def too_deep(span: Span) -> Refused:
-    return refusal(span, f"this is nested more than {MAX_NESTING} deep", "split it with `let`")
+    help = "split an expression with `let`, and move inner blocks into a `fn`"
+    return refusal(span, f"this is nested more than {MAX_NESTING} deep", help)
 
 
 def _tokens(source: Source) -> Iterator[re.Match[str]]:

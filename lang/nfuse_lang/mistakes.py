@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from contextlib import suppress
 
 from lark import Lark, UnexpectedInput, UnexpectedToken
@@ -48,6 +49,9 @@ def explain(error: UnexpectedInput, source: Source, lark: Lark, rule: str) -> Re
         return refusal(
             span, "this is not the .nf language", "`nfuse import` converts Click's files"
         )
+    if not span.text.isprintable():
+        name = f"U+{ord(span.text[0]):04X} {unicodedata.name(span.text[0], '')}".strip()
+        return refusal(span, f"here is an invisible character, {name}", "delete it", Fix(span, ""))
     found = "the end of the file" if ended else f"`{span.text[:40]}`"
     accepted = set(error.interactive_parser.accepts())  # type: ignore[no-untyped-call]
     past = _Past(source, start, lark)

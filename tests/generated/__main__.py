@@ -54,6 +54,8 @@ def main():
     options = parser.parse_args()
     gc.set_threshold(100_000)  # a compiler makes many objects, and few cycles
     if options.again:
+        if missing := [each for each in options.again if not each.is_file()]:
+            parser.error(f"there is no finding {missing[0]}")
         findings = Trial().judge([Program.saved(e.read_text()) for e in options.again]).findings
         print(*findings, f"{len(findings)} findings", sep="\n")
         return bool(findings)

@@ -44,6 +44,8 @@ def test_a_saved_file_gives_the_clean_files_program(tmp_path, saved):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.encode("utf-16-le"), "not UTF-8"),
         (b"// caf\xe9\n" + CLEAN.encode(), "not UTF-8"),
+        (("\u200b" + CLEAN).encode(), "invisible character, U.200B ZERO WIDTH SPACE"),
+        (CLEAN.encode() + b"\x1a", "invisible character, U.001A"),
         (b"My first NF\n" + CLEAN.encode(), "needs `//`"),
         (b"# Title\n" + CLEAN.encode(), "comments start with `//`"),
         (b"", "declares no port"),

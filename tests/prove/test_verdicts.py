@@ -116,3 +116,25 @@ def test_a_question_that_is_too_hard_is_given_up():
         property hard(p) from a { assert(x as u64 * y != 3221225473 * 2654435761); }"""
     done = nfuse("prove", source_file(text), "--seconds=1", status=1)
     assert "neither proved nor broken: Z3 gave no answer in 1 s" in done.stdout
+
+
+def test_tags_count_against_the_mtu_as_they_do_in_a_binary(tmp_path):
+    text = """port a, b; a -> PushVLAN(5) -> b;
+        property all(p) from a { let s = false; to b { s = true; } assert(s); }
+        property fits(p) from a { to b { assert(p.length <= b.mtu as u32 + 22); } }
+        property untagged(p) from a {
+            if p.length > a.mtu as u32 + 14 { return; }
+            let s = false; to b { s = true; } assert(s);
+        }"""
+    found = verdicts(nfuse("prove", source_file(text), "-o", tmp_path, status=1).stdout)
+    assert found == {2: "broken", 3: "proved", 6: "proved"}
+
+
+@pytest.mark.parametrize("test", ["false /* never */", "false,", "(false)", "test: false"])
+def test_assert_false_claims_the_same_however_it_is_spelt(test):
+    text = f"port a, b; a -> b; property x(p) from a {{ to a {{ assert({test}); }} }}"
+    assert nfuse("prove", source_file(text)).stdout.endswith("1 of 1 proved\n")
+
+
+def test_a_folder_that_no_replay_could_name_is_refused(tmp_path):
+    assert "comma" in nfuse("prove", MIXED, "-o", tmp_path / "a,b", status=2).stderr

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         dest="folder",
         metavar="FOLDER",
-        type=Path,
+        type=_folder,
         default=Path("counterexamples"),
         help="where to write what breaks an assertion (default: counterexamples)",
     )
@@ -97,6 +97,12 @@ def _write(args: argparse.Namespace, claim: Claim, case: Case, ports: tuple[str,
         words += ["--load", str(load)]
     words += ["--mtu", str(case.mtu)] if case.mtu != USUAL_MTU else []
     return f"it does in `{shlex.join(words)}`"
+
+
+def _folder(text: str) -> Path:
+    if "," in text:
+        raise argparse.ArgumentTypeError("a `pcap:` port cannot replay from a name with a comma")
+    return Path(text)
 
 
 def _seconds(text: str) -> int:

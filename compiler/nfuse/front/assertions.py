@@ -41,7 +41,8 @@ class Onlooker:
         raise refusal(self.span, "this may only look at the packet, but it can copy it")
 
 
-def lower(cx: Context, test: syntax.Expr, span: Span) -> None:
+def lower(cx: Context, call: syntax.Call, test: syntax.Expr) -> None:
+    span = call.span
     facts, trial = cx.code.flow.facts, Builder("assert", cx.code.flow.facts)
     holds = _holds(replace(cx, code=trial), test)
     refuse_effects(trial.finish(), "an `assert`", span)
@@ -50,7 +51,7 @@ def lower(cx: Context, test: syntax.Expr, span: Span) -> None:
     if cx.world.claims is None or cx.element is None:
         return
     failed = fold.cast(fold.invert(_holds(cx, test)), 64)
-    count(cx.code, claim(cx, cx.element.name, span), failed)
+    count(cx.code, claim(cx, cx.element.name, call), failed)
     cx.code.here = Flow(cx.code.flow.draft, facts)  # what the test parsed is not known after it
 
 
@@ -66,13 +67,15 @@ def _holds(cx: Context, test: syntax.Expr) -> Expr:
     return expressions.as_value(cx, yes, no).expr
 
 
-def claim(cx: Context, owner: str, span: Span) -> ops.Claim:
-    claims = cx.world.claims
+def claim(cx: Context, owner: str, call: syntax.Call) -> ops.Claim:
+    claims, span = cx.world.claims, call.span
     assert claims is not None
     if (owner, span) not in claims:
         others = sum(whose == owner and place.line == span.line for whose, place in claims)
         name = f"{owner}.assert@{span.line}" + (f"#{others + 1}" if others else "")
-        claims[owner, span] = ops.Claim(name, COUNT, True, span, owner, cx.premise)
+        tests = (argument.value for argument in call.arguments)
+        says_false = any(isinstance(test, syntax.Name) and test.text == "false" for test in tests)
+        claims[owner, span] = ops.Claim(name, COUNT, True, span, owner, cx.premise, says_false)
         cx.world.variables.append(claims[owner, span])
     return claims[owner, span]
 

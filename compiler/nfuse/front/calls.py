@@ -143,7 +143,7 @@ def _built_in(cx: Context, callee: syntax.Name, node: syntax.Call) -> Value:
         a, b = expressions.operands(cx, [matched["a"], matched["b"]])
         return operators.arithmetic(name, a, b, node.span)
     if name == "assert":
-        assertions.lower(cx, arguments.match(callee, node.arguments, ["test"])["test"], node.span)
+        assertions.lower(cx, node, arguments.match(callee, node.arguments, ["test"])["test"])
         return NOTHING
     if name == "owns":
         (key,) = arguments.match(callee, node.arguments, ["value"]).values()

@@ -25,7 +25,6 @@ from nfuse.ir.types import COUNT
 from nfuse_lang import syntax
 from nfuse_lang.diagnostic import misspelt, refusal
 from nfuse_lang.quick import replace, value_record
-from nfuse_lang.source import Span
 
 
 @value_record
@@ -134,16 +133,16 @@ def switch_on(world: World, graph: Graph, file: syntax.File, home: Scope) -> Non
         world.variables.append(premise)
         graph.properties.append((node, home, premise))
         cx = _context(world, Builder("claims"), node, home, premise)
-        for span in _assertions(node, home):
-            assertions.claim(cx, node.name.text, span)
+        for call in _assertions(node, home):
+            assertions.claim(cx, node.name.text, call)
 
 
-def _assertions(node: syntax.Property, home: Scope) -> list[Span]:
+def _assertions(node: syntax.Property, home: Scope) -> list[syntax.Call]:
     """From the text, as code that plainly cannot run is never lowered."""
     if home.find("assert"):  # the user's own function
         return []
     calls = (each for each in syntax.find(syntax.Call, node) if each.callee.span.text == "assert")
-    return sorted((each.span for each in calls), key=lambda span: span.start)
+    return sorted(calls, key=lambda call: call.span.start)
 
 
 def check(world: World, graph: Graph, file: syntax.File, home: Scope) -> None:

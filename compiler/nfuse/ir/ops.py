@@ -49,6 +49,7 @@ class Claim(Variable):
     span: Span
     owner: str
     premise: Premise | None  # of the property that it is in
+    says_false: bool  # it is `assert(false)`
 
 
 @record

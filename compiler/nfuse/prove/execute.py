@@ -10,11 +10,11 @@ from functools import cache, partial
 from nfuse.ir import fold, ops
 from nfuse.ir.bounds import bounds
 from nfuse.ir.dataflow import live_on_entry
-from nfuse.ir.expr import TRUE, Expr, Read, Root, Var, wide
+from nfuse.ir.expr import FALSE, TRUE, Expr, Read, Root, Var, wide
 from nfuse.ir.ops import Block, Blocks, Program, Statement
 from nfuse.prove import tables
 from nfuse.prove.loops import Cycle, cycles
-from nfuse.prove.machine import FRAME, RECEIVED, Machine, general, mtu, place
+from nfuse.prove.machine import FRAME, RECEIVED, Machine, general, place
 from nfuse.prove.memory import Forgotten, Guess, Initial, Memory, Moved, Stored
 from nfuse.prove.paths import START, Paths, Point, Step
 from nfuse.prove.positions import BITS
@@ -41,6 +41,7 @@ class Run:
     terms: Terms = field(default_factory=Terms)
     given: dict[Var, Expr] = field(default_factory=dict)
     sites: list[Site] = field(default_factory=list)
+    too_long: Expr = FALSE  # no port would let the frame in
 
 
 def execute(program: Program, blocks: Blocks, rounds: int, entry: Var | None = None) -> Run:
@@ -57,6 +58,7 @@ def execute(program: Program, blocks: Blocks, rounds: int, entry: Var | None = N
     }
     machine = Machine(run.terms, run.initial)
     machine.values, machine.memories = dict(run.given), {RECEIVED: FRAME}
+    run.too_long = machine.is_too_long(wide(RECEIVED), wide(0), run.given[ops.LENGTH])
     executor = _Executor(program, blocks, rounds, run)
     executor.arriving[blocks[0].label].append((START, machine))
     executor.follow(blocks)
@@ -167,11 +169,8 @@ class _Executor:
                 return wide(statement.index + 1)
             case ops.Copy():
                 return wide(0)
-            case ops.TooLong():  # VLAN tags do not count, so a frame over the MTU may yet pass
-                is_over = fold.less(
-                    fold.add(fold.cast(mtu(self._terms), 64), ops.MIN_FRAME), args[2]
-                )
-                return self._terms.both(is_over, self._terms.fresh(1))
+            case ops.TooLong():
+                return machine.is_too_long(*args)
             case ops.TableOp():
                 return self._tables.apply(machine, statement, args)
             case ops.Call(function=function):

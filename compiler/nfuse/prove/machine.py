@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from nfuse.ir import fold, ops
 from nfuse.ir.dataflow import Live
-from nfuse.ir.expr import Const, Expr, Load, Read, Root, Sum, Var, wide
+from nfuse.ir.expr import TRUE, Const, Expr, Load, Read, Root, Sum, Var, wide
 from nfuse.ir.types import Scalar
 from nfuse.prove.memory import Initial, Memory, Merged, Path, Written
 from nfuse.prove.terms import Bytes, Cell, Terms, Total, Unknown
@@ -16,6 +16,7 @@ T = TypeVar("T")
 Store = Root | int  # a number is a packet buffer, and is the value of a pointer to it
 RECEIVED = 0
 FRAME = Initial(None)
+_TAG_TYPES = (0x8100, 0x88A8)
 _MTUS = (68, 64000)  # NF_LEAST_MTU and NF_MOST_MTU
 
 
@@ -86,6 +87,17 @@ class Machine:
     def load(self, base: Expr, offset: Expr, size: int) -> Expr:
         bits = fold.load(base, offset, size).bits
         return self.terms.define(Bytes(self.buffer(base), offset, size), bits, 0, 256**size - 1)
+
+    def is_too_long(self, base: Expr, start: Expr, length: Expr) -> Expr:
+        """As nf_too_long: the frame's first VLAN tags do not count against the MTU."""
+        terms = self.terms
+        longest: Expr = fold.add(fold.cast(mtu(terms), 64), ops.MIN_FRAME)
+        is_tagged: Expr = TRUE
+        for at in ops.TAG_TYPES_AT:
+            type = fold.from_wire(self.load(base, fold.add(start, at), 2), 2)
+            is_tagged = terms.both(is_tagged, terms.any([fold.equal(type, t) for t in _TAG_TYPES]))
+            longest = fold.add(longest, fold.select(is_tagged, wide(ops.TAG_BYTES), wide(0)))
+        return terms.keep(fold.less(longest, length))
 
     def buffer(self, base: Expr) -> Memory:
         return self._merged([(test, self.memories[number]) for test, number in self._buffers(base)])

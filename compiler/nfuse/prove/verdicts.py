@@ -108,11 +108,10 @@ class Prover:
         """`assert(false)` means that nothing gets there. Any other should be got to."""
         if claim.premise is None:
             return Proved()
-        is_false = "".join(claim.span.text.split()) == "assert(false)"
-        if not is_false and self._may_reach(claim, clock):
+        if not claim.says_false and self._may_reach(claim, clock):
             return Proved()
         applies = self._may_reach(claim.premise, clock)
-        return Proved() if is_false and applies else Unreached(applies)
+        return Proved() if claim.says_false and applies else Unreached(applies)
 
     def _may_reach(self, counter: Counted, clock: Clock) -> bool:
         for run in (self._run(index, ROUNDS[0]) for index in self._counting(counter)):

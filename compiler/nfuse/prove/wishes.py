@@ -28,6 +28,7 @@ def needs(run: Run, formula: Translation) -> list[Formula]:
     length, now, room = (formula(run.given[each]) for each in (ops.LENGTH, ops.NOW, ops.ROOM))
     return [
         *(z3.Not(formula(guess)) for guess in formula.guesses),
+        z3.Not(formula(run.too_long)),
         z3.ULE(length, resized(formula(mtu(run.terms)), 64) + ops.MIN_FRAME),
         z3.ULE(now, _LAST_TIME),
         room == _USUAL_ROOM,
