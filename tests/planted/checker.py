@@ -99,4 +99,11 @@ FAULTS = [
         "fold.less(room, size)",
         RUNS,
     ),
+    Fault(
+        "a-frame-that-lost-its-tags-is-not-measured",
+        f"{_FRONT}mtu.py",
+        "    if _relies_on_tags(code.facts):\n        first, last",
+        "    if False:\n        first, last",
+        RUNS,
+    ),
 ]
