@@ -165,7 +165,7 @@ class Network:
         return "too_short" if len(data) < 14 else len(data) > MTU + 14 + 4 * tags and "too_long"
 
     def _receive(self, port, data):
-        if reason := self._misfit(data) or ((port, None) not in self.edges and "unread"):
+        if reason := self._misfit(data) if (port, None) in self.edges else "unread":
             self.outcome.drops[f"{port}.{reason}"] += 1
             return
         data = data.ljust(17, b"\0")
