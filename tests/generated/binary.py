@@ -91,6 +91,8 @@ def run(binary, frames):
 
 
 def _contents(shown):
+    if shown is None:
+        return []
     if isinstance(shown, list):
         return sorted(_numbers({**entry, "expires": {}, "idle": {}}) for entry in shown)
     return _numbers(shown)

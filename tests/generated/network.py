@@ -18,6 +18,7 @@ from support import ROOT
 
 PARSER = parser()
 MTU = 1500
+_MOST_SHOWN = 256  # values of a variable, in a dump
 _LIBRARY = ("headers/*.nf", "basic.nf", "ip.nf", "vlan.nf")
 _TAGS = (b"\x81\x00", b"\x88\xa8")
 
@@ -153,7 +154,8 @@ class Network:
     @staticmethod
     def _contents(state):
         if isinstance(state, Variable):
-            return _leaves(state.held)
+            numbers = _leaves(state.held)
+            return numbers if len(numbers) <= _MOST_SHOWN else []
         if isinstance(state, PrefixMap):
             rows = state.values.items()
         else:
