@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "arithmetic.h"
 #include "port.h"
 #include "ring.h"
 
@@ -70,6 +71,6 @@ NF_INLINE bool nf_surely_fits(const struct nf_output *output, uint64_t length) {
 }
 
 NF_INLINE bool nf_too_long(uint32_t mtu, const uint8_t *base, uint64_t start, uint64_t length) {
-    if (length <= mtu + NF_MIN_FRAME) return false;
+    if (NF_LIKELY(length <= mtu + NF_MIN_FRAME)) return false;
     return nf_mtu_needed(base + (int64_t)start, (uint32_t)length, (uint32_t)length) > mtu;
 }
